@@ -13,7 +13,7 @@ enrollment:
   speaker_relevance: 16
   least_state_ms: 50
   least_agreement: 0.45
-  least_voice: 0.245
+  least_voice: 0.24
   least_clarity: 0.18
   most_narrowness: 0.35
   copies:

@@ -194,6 +194,7 @@ def facts_of(voiceprint: Voiceprint) -> dict[str, Any]:
         "takes": len(voiceprint.flac_takes),
         "speech_s": voiceprint.speech_s,
         "strength": voiceprint.strength,
+        "doubted_takes": [index + 1 for index in voiceprint.doubted_takes],
     }
 
 

@@ -83,6 +83,11 @@ def run(arguments: argparse.Namespace) -> int:
             f"Enrolled {voiceprint.speaker} from {len(voiceprint.flac_takes)} takes, "
             f"under the public label '{voiceprint.phrase}'.\nThe phrase is {common.strength_of(voiceprint)}."
         )
+        for index in voiceprint.doubted_takes:
+            common.say(
+                f"Take {index + 1} may be another person's, so it teaches the words but not the voice. "
+                "Add one more with --add; if they were in another mood or room, do that there, with --vouch."
+            )
         if access.text:
             common.say(f"Access: {access.text}.")
     return DONE

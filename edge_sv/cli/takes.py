@@ -65,9 +65,12 @@ def _show(voiceprints: list[Voiceprint], as_json: bool) -> None:
     for one in voiceprints:
         for number, origin in enumerate(one.origins, 1):
             date = "unknown" if origin.time is None else common.local_time(origin.time)
-            rows.append([one.phrase, str(number), date, origin.kind, origin.source or ""])
+            is_doubted = number - 1 in one.doubted_takes
+            kind = origin.kind + (", doubted" if is_doubted else ", vouched for" if origin.vouched else "")
+            rows.append([one.phrase, str(number), date, kind, origin.source or ""])
             if as_json:
                 facts = {"take": number, "time": origin.time, "origin": origin.kind, "source": origin.source}
+                facts |= {"doubted": is_doubted, "vouched": origin.vouched}
                 common.say_json({"speaker": one.speaker, "phrase": one.phrase} | facts)
     if not as_json:
         common.say("\n".join(in_columns(rows)))

@@ -317,7 +317,8 @@ int64_t edge_sv_enroll_init(void *work, int64_t work_size, const void *bundle, i
 /* One recording of the phrase, up to 30 s. A refused take is left out: ask for it again. */
 int64_t edge_sv_enroll_take(void *work, const int16_t *pcm, int64_t count);
 
-/* With 1, the owner vouches for the takes that follow: none is refused as EDGE_SV_OTHER_VOICE. */
+/* With 1, the owner vouches for the takes that follow. Without it, one that sounds like another person's is refused
+ * as EDGE_SV_OTHER_VOICE or, in doubt, teaches the words but not the voice. So vouch for the same takes in a rebuild. */
 int64_t edge_sv_enroll_vouch(void *work, int64_t vouching);
 
 /* Bytes that any voiceprint fits in. */

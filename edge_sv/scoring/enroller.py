@@ -63,8 +63,8 @@ class Enroller:
         if status := self._engine.inspect_take(self.model.address, self.address, samples.tobytes(), len(samples)):
             raise EnrollmentError(f"{name} {REFUSALS[status]}", index)
 
-    def add_take(self, samples: Samples, name: str | None = None) -> None:
-        index = len(self._names)
+    def add_take(self, samples: Samples, name: str | None = None, *, vouched: bool = False) -> None:
+        index, self.work["vouching"] = len(self._names), vouched
         name = name or f"take {index + 1}"
         status = self._engine.add_take(self.model.address, self.address, samples.tobytes(), len(samples))
         if status == state.TOO_MANY_TAKES:

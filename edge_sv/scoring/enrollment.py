@@ -36,6 +36,7 @@ def enroll(
     `phrase` is a public label, never the words themselves. `other_speech` is the same person
     saying anything else; it trains the speaker's GMM. Unusable takes raise
     EnrollmentError, and so does one that sounds like another person's, unless you `vouch` for the takes.
+    One that may be another person's is among the voiceprint's `doubted_takes`.
     """
     labels = checked_new_label(speaker, "speaker's name"), checked_new_label(phrase, "phrase label")
     return _enroll(labels, Model.load(model), None, _listed(takes), _listed(other_speech), sample_rate, vouch)
@@ -102,17 +103,12 @@ def _enroll(
 ) -> Voiceprint:
     takes, other_speech = (list(stored.flac_takes), list(stored.flac_other_speech)) if stored else ([], [])
     check_take_count(len(takes) + len(new))
-    enroller = Enroller(model, trusting=True)
-    if stored:
-        for index, samples in enumerate(stored.takes):
-            enroller.add_take(samples, f"stored take {index + 1}")
-        for samples in stored.other_speech:
-            enroller.add_other_speech(samples)
-    enroller.work["trusting"], enroller.work["vouching"] = False, vouch
+    enroller = stored.enroller(model) if stored else Enroller(model)
+    enroller.work["trusting"] = False
     for index, take in enumerate(new):
         name = f"take {index + 1}"
         samples = _read(take, sample_rate, MAX_TAKE_S, name, len(takes))
-        enroller.add_take(samples, f"{name} ({os.fspath(take)})" if is_path(take) else name)
+        enroller.add_take(samples, f"{name} ({os.fspath(take)})" if is_path(take) else name, vouched=vouch)
         takes.append(compress(samples))
     room_s: float = MAX_OTHER_SPEECH_S
     for index, recording in enumerate(other):
@@ -125,5 +121,6 @@ def _enroll(
         other_speech.append(compress(samples))
     parameters = enroller.finish()
     origins, limits = (stored.origins, stored.limits) if stored else ((), Limits())
-    origins += (origin or Origin(ADDED if stored else ENROLLED, int(time.time())),) * len(new)
+    origin = origin or Origin(ADDED if stored else ENROLLED, int(time.time()))
+    origins += (dataclasses.replace(origin, vouched=bool(vouch)),) * len(new)
     return Voiceprint(*labels, tuple(takes), tuple(other_speech), parameters, build_key(model), model, origins, limits)

@@ -23,6 +23,7 @@ class Origin:
     time: Time | None = None
     source: str | None = None  # the microphone that a learned take came from
     lesson: Lesson | None = None  # only a learned or confirmed take has one
+    vouched: bool = False  # it teaches the voice, however unlike the other takes it sounds
 
     @property
     def is_learned(self) -> bool:

@@ -4,7 +4,7 @@ import dataclasses
 import io
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -104,6 +104,21 @@ class Voiceprint:
         """More speech tells people apart better."""
         return "weak" if self.speech_s < FAIR_SPEECH_S else "fair" if self.speech_s < STRONG_SPEECH_S else "strong"
 
+    @property
+    def doubted_takes(self) -> list[int]:
+        """The indices of those that may be another person's. They teach the words, but not the voice."""
+        bits = int(view(np.frombuffer(self.parameters, np.uint8), Print)["doubted"])
+        return [index for index in range(len(self.flac_takes)) if bits >> index & 1]
+
+    def enroller(self, model: Model) -> Enroller:
+        """One that has been given all of its recordings."""
+        enroller = Enroller(model, trusting=True)
+        for number, (samples, origin) in enumerate(zip(self.takes, self.origins, strict=True), 1):
+            enroller.add_take(samples, f"stored take {number}", vouched=origin.vouched)
+        for samples in self.other_speech:
+            enroller.add_other_speech(samples)
+        return enroller
+
     def for_model(self, model: ModelChoice = None) -> "Voiceprint":
         """Itself if it was built with that model and this release, else rebuilt from its takes."""
         model = Model.load(model)
@@ -112,7 +127,7 @@ class Voiceprint:
                 raise FileError(f"the parameters of {self.speaker}'s voiceprint are damaged: their sizes are wrong")
             return self if model is self.model else dataclasses.replace(self, model=model)
         try:
-            parameters = _rebuild(model, self.takes, self.other_speech)
+            parameters = self.enroller(model).finish()
         except EnrollmentError as error:
             raise FileError(f"the voiceprint of {self.speaker} cannot be rebuilt: {error}") from error
         return dataclasses.replace(self, parameters=parameters, built_with=build_key(model), model=model)
@@ -156,12 +171,3 @@ def write_with_limits(path: AnyPath, header: dict[str, Any], arrays: Mapping[str
 
 def limits_in(header: dict[str, Any]) -> Limits:
     return parse(Limits, header.get("limits"), "its limits")
-
-
-def _rebuild(model: Model, takes: Sequence[Samples], other_speech: Sequence[Samples]) -> bytes:
-    enroller = Enroller(model, trusting=True)
-    for take in takes:
-        enroller.add_take(take)
-    for recording in other_speech:
-        enroller.add_other_speech(recording)
-    return enroller.finish()

@@ -30,17 +30,19 @@ TAIL_TRIALS, TAIL_SPAN = 50, 8
 
 PHRASE_CUES = ("phrase", "mismatch")
 VOICE_CUES = (
-    *("voice", "voice_matched", "s1_capped"),  # how alike they are
-    *("commonness", "shifted_voice", "steadiness"),  # how alike anybody would be
-    *("shared_channel", "sureness", "murkiness", "narrowness"),  # and what the channel adds
+    *("voice", "s1_capped", "phrase"),  # how alike they are
+    *("heard_commonness", "shifted_voice", "own_voice", "steadiness"),  # how alike anybody would be
+    *("own_phrase", "sureness"),  # how well they were heard
+    *("shared_channel", "pauses", "echo", "gating", "narrowness"),  # and what the channel adds
 )
 # How much each class of trial weighs against the targets: a lock works where false accepts are rare.
 PHRASE_ALTERNATIVES = {"wrong": 3.0, "near": 1.0}
 VOICE_ALTERNATIVES = {"impostor": 10.0}
 # What a corpus cannot show is not fitted with the rest. It has one number of takes, and more takes make cleaner
 # templates, which everybody matches better. Where each person has a microphone of their own, a narrow band looks
-# less harmful than it is behind one telephone. And few corpora have been through noise suppression.
-MARGINS = {"log_takes": -2.0, "narrowness": -8.0, "hollowness": -0.7}
+# less harmful than it is behind one telephone. And few corpora have been through a harsh noise suppressor or
+# gate, or have a sound that comes and goes in the takes, makes them disagree, and ends up in the templates.
+MARGINS = {"log_takes": -2.0, "narrowness": -8.0, "hollowness": -1.4, "gating": -6.0, "own_phrase": 7.0}
 # Nor have corpora clipped endings, or long phrases, whose mean likeness one wrong word hardly lowers. These come on top
 # of the threshold that near misses set.
 PHRASE_MARGINS = {"cut_short": -8.0, "lengthiness": -1.5}
@@ -166,8 +168,14 @@ def with_thresholds(rule: AnyRule, corpora: Sequence[ScoredTrials], false_accept
     return dataclasses.replace(rule, **fitted, crowd_slope=slope, false_accepts=false_accepts)  # type: ignore[arg-type]
 
 
+def with_other_phrases(corpora: Sequence[ScoredTrials]) -> list[ScoredTrials]:
+    """A corpus in which each person has one phrase can only teach the voice check."""
+    return [trials for trials in corpora if "wrong" in trials.kinds]
+
+
 def fit_rule(corpora: Sequence[ScoredTrials], false_accepts: float, left_out: Sequence[str] = ()) -> Calibration:
-    phrase = fit_check(corpora, [name for name in PHRASE_CUES if name not in left_out], PHRASE_ALTERNATIVES)
+    phrase_cues = [name for name in PHRASE_CUES if name not in left_out]
+    phrase = fit_check(with_other_phrases(corpora), phrase_cues, PHRASE_ALTERNATIVES)
     voice = fit_check(corpora, [name for name in VOICE_CUES if name not in left_out], VOICE_ALTERNATIVES)
     rule = with_thresholds(Calibration(phrase, with_margins(voice, corpora), {}), corpora, false_accepts)
     return dataclasses.replace(rule, phrase_weights=phrase | PHRASE_MARGINS)
@@ -179,7 +187,7 @@ def calibrate(model: Model, corpora: Sequence[ScoredTrials], false_accepts: floa
         calibration = fit_rule(corpora, false_accepts)
     else:
         calibration = with_thresholds(Calibration.unfitted(model.recipe.decision), corpora, false_accepts)
-    return dataclasses.replace(model, calibration=with_gates(calibration, corpora))
+    return dataclasses.replace(model, calibration=with_gates(calibration, with_other_phrases(corpora)))
 
 
 def with_gates(calibration: Calibration, corpora: Sequence[ScoredTrials]) -> Calibration:

@@ -1,5 +1,6 @@
 """Only the owner's whole phrase opens it. These speakers are among those that the decision was fitted on."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 import soundfile
 import soxr
 from real_speech import RATE, SIX, THREE, enrolled, say, word
+from scipy.ndimage import uniform_filter1d
+from scipy.signal import fftconvolve
 
 import edge_sv
 
@@ -119,6 +122,35 @@ def test_another_persons_take_is_refused_by_name_unless_vouched_for(corpus):
         edge_sv.add_takes(stored, two, sample_rate=RATE)
     vouched = edge_sv.add_takes(stored, [foreign], sample_rate=RATE, vouch=True)
     assert len(edge_sv.add_takes(vouched, [say(corpus, "a01", THREE, 4)], sample_rate=RATE).takes) == 5
+
+
+def test_a_like_voice_among_the_takes_teaches_the_words_only(corpus, tmp_path):
+    takes = [say(corpus, who, "dogs", take) for who, take in (("s17", 1), ("s17", 2), ("s01", 1))]
+    doubting, vouching = (edge_sv.enroll(takes, speaker="ana", sample_rate=RATE, vouch=on) for on in (False, True))
+    assert (doubting.doubted_takes, vouching.doubted_takes) == ([2], [])
+    owner, stranger = say(corpus, "s17", "dogs", 4), say(corpus, "s01", "dogs", 2)
+    assert edge_sv.Verifier([doubting]).verify(owner) and not edge_sv.Verifier([doubting]).verify(stranger)
+    assert edge_sv.Verifier([vouching]).verify(stranger)
+    for before in doubting, vouching:  # a rebuild neither forgets the doubt nor the owner's word
+        dataclasses.replace(before, built_with="another release").save(tmp_path / "ana")
+        assert edge_sv.Voiceprint.load(tmp_path / "ana").parameters == before.parameters
+
+
+@pytest.mark.parametrize("is_gated", [False, True])
+def test_an_echo_raises_the_bar_even_behind_a_noise_gate(corpus, is_gated):
+    room = np.random.default_rng(0).normal(size=RATE) * np.exp(-7 * np.arange(RATE) / RATE)
+
+    def heard(who, take):
+        sound = fftconvolve(say(corpus, who, "kids", take), room)[: -RATE // 2]
+        sound *= 0.03 / sound.std()
+        return sound * (uniform_filter1d(sound**2, 400) > 0.01**2) if is_gated else sound
+
+    takes = [heard("s01", take) for take in (1, 2, 3)]
+    verifier = edge_sv.Verifier([edge_sv.enroll(takes, speaker="ana", sample_rate=RATE)])
+    assert verifier.verdict(takes[0])["cues"]["gating" if is_gated else "echo"] > (0.08 if is_gated else 4)
+    others = [folder.name for folder in sorted(corpus.glob("takes/sentences/*")) if folder.name != "s01"]
+    assert any(verifier.verify(heard("s01", take)) for take in (4, 5, 6))
+    assert not any(verifier.verify(heard(who, take)) for who in others for take in (1, 4))
 
 
 def test_a_bang_between_the_words_of_a_take_does_not_hide_them(corpus):

@@ -2,7 +2,8 @@
 
     python tools/benchmarks/accuracy.py SETS [--model MODEL]
 
-SETS comes from tools/data/build_sets.py. `arabic` and `mandarin`, with their one-door versions, are each scored with
+SETS comes from build_sets.py and processed_doors.py in tools/data.
+`arabic` and `mandarin`, with their one-door versions, are each scored with
 weights and thresholds fitted on the other; `sentences` with those fitted on both. Trials are scored as for fitting, so
 the cost counts misses and impostors, but no wrong phrases.
 """
@@ -24,18 +25,19 @@ from edge_sv.training.fitting import ScoredTrials, fit_rule
 
 FITTED_ON = {"arabic": ["mandarin"], "mandarin": ["arabic"], "sentences": ["arabic", "mandarin"]}
 VERSIONS = ("", "-phone", "-far", "-noisy")
+PROCESSED = ("-gated", "-subtracted", "-filtered")
 LEFT_OUT = {
     "nothing": (),
-    "the voice network": ("voice", "voice_matched", "commonness", "shifted_voice", "steadiness", "shared_channel"),
-    "the templates by take": ("voice",),
-    "the templates by kind of copy": ("voice_matched",),
+    "the voice network": ("voice", "heard_commonness", "shifted_voice", "own_voice", "steadiness", "shared_channel"),
     "S1-eta": ("s1_capped",),
-    "the cohort": ("commonness",),
+    "the cohort": ("heard_commonness",),
     "impostors made from the takes": ("shifted_voice",),
     "steadiness": ("steadiness",),
     "the quality outputs": ("shared_channel",),
     "sureness": ("sureness",),
-    "murkiness": ("murkiness",),
+    "the takes' likeness in voice": ("own_voice",),
+    "the echo": ("echo",),
+    "the pauses": ("pauses",),
     "the mismatch": ("mismatch",),
     "the mean phrase likeness": ("phrase",),
 }
@@ -70,7 +72,9 @@ def report(shipped: Rule, corpora: Corpora) -> None:
             print(f"As shipped, {level}, {name}: {accepts(family, shipped, level)}")
     for part, cues in LEFT_OUT.items():
         rules = {
-            name: fit_rule([one for other in others for one in families[other]], shipped.false_accepts, cues)
+            name: fit_rule(
+                [corpora[one + door] for one in others for door in VERSIONS + PROCESSED], shipped.false_accepts, cues
+            )
             for name, others in FITTED_ON.items()
         }
         pooled = " | ".join(f"{cost(corpora[name], rule):.3f}" for name, rule in rules.items())
@@ -88,6 +92,7 @@ def main() -> None:
     arguments = parser.parse_args()
     model = Model.load(arguments.model)
     names = [name + version for name in FITTED_ON for version in VERSIONS]
+    names += [name + door for name in FITTED_ON["sentences"] for door in PROCESSED]
     protocols = {name: build_protocol(read_corpus(arguments.sets / name, ("speaker", "phrase"))) for name in names}
     unfitted = dataclasses.replace(model, calibration=None)
     report(

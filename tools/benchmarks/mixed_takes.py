@@ -1,12 +1,13 @@
-"""How often a stranger's take is merged, and lets them in, when everybody comes through the set's own channel.
+"""How often a stranger's take is kept, and lets them in, when everybody comes through the set's own channel.
 
     python tools/benchmarks/mixed_takes.py SET... [--model MODEL]
 
-Each voiceprint's third take is replaced by that of three other people in turn, who then try three times.
+Each voiceprint's third take is replaced by that of several other people in turn, who then try three times.
 """
 
 import argparse
 import functools
+import math
 import random
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,13 +17,13 @@ from evaluation_set import Clip, EvaluationSet
 
 import edge_sv
 
-STRANGERS = TRIES = 3
+TRIES, LEAST_MIXTURES = 3, 350
 
 
-def enrolled(model: edge_sv.Model, clips: Sequence[Clip]) -> edge_sv.Verifier | None:
+def enrolled(model: edge_sv.Model, clips: Sequence[Clip]) -> edge_sv.Voiceprint | None:
     try:
         takes = [clip.samples for clip in clips]
-        return edge_sv.Verifier([edge_sv.enroll(takes, speaker="owner", sample_rate=16000, model=model)])
+        return edge_sv.enroll(takes, speaker="owner", sample_rate=16000, model=model)
     except edge_sv.EnrollmentError:
         return None
 
@@ -34,16 +35,19 @@ def main() -> None:
     arguments, chance = parser.parse_args(), random.Random(0)
     enroll = functools.partial(enrolled, edge_sv.Model.load(arguments.model))
     for data in map(EvaluationSet, arguments.sets):
-        refused, outcomes = sum(not enroll(takes) for takes in data.takes.values()), []
+        true, outcomes = [enroll(takes) for takes in data.takes.values()], []
         for key, takes in data.takes.items():
-            for other in chance.sample([one for one in data.takes if one[1] == key[1] and one != key], STRANGERS):
+            others = [one for one in data.takes if one[1] == key[1] and one != key]
+            for other in chance.sample(others, min(math.ceil(LEAST_MIXTURES / len(true)), len(others))):
                 mixed, own = enroll([*takes[:2], data.takes[other][0]]), data.trials(other, "target")
                 tries = [clip for clip in own if clip.condition == own[0].condition][:TRIES]
-                outcomes.append((bool(mixed), bool(mixed) and any(mixed.verify(clip.samples) for clip in tries)))
-        merged, got_in = np.mean(outcomes, axis=0)
+                gets_in = mixed and any(edge_sv.Verifier([mixed]).verify(clip.samples) for clip in tries)
+                outcomes.append((not mixed, bool(mixed and 2 in mixed.doubted_takes), bool(gets_in)))
+        refused, doubted, got_in = np.mean(outcomes, axis=0)
         print(
-            f"{data.name}: {refused} of {len(data.takes)} true enrolments refused; "
-            f"of {len(outcomes)} strangers {merged:.1%} merged and {got_in:.1%} got in",
+            f"{data.name}: of {len(true)} true enrolments {true.count(None)} refused and "
+            f"{sum(bool(one and one.doubted_takes) for one in true)} with a doubted take; "
+            f"of {len(outcomes)} strangers {refused:.1%} refused, {doubted:.1%} doubted and {got_in:.1%} got in",
             flush=True,
         )
 

@@ -21,7 +21,7 @@ from edge_sv.scoring.audio import read_samples
 CHUNK = 512
 GAP_S = 0.1  # between the phrase and the talk beside it
 TALK = slice(8000, 40000)  # two seconds of a background recording
-HOUSEHOLD = 5
+HOUSEHOLD, HOUSEHOLDS = 5, 24  # people in one, and how many are drawn for each set
 
 
 def events(
@@ -71,7 +71,7 @@ def listen(data: EvaluationSet, key: Key, verifier: edge_sv.Verifier, talk: Sequ
             tally[f"{kind} accepted, {clip.condition}"].append(any(decision for _, decision in timed))
             tally[f"{kind} counted as an attempt"].append(bool(timed))
     own_words = [clip.speech(0.05) for clip in data.trials(key, "wrong") if clip.condition == targets[0].condition]
-    tally["own words"].append(unwanted(verifier, np.concatenate(own_words)))
+    tally["own words"].append(unwanted(verifier, np.concatenate(own_words)) if own_words else (0, 0, 0))
 
 
 def unwanted(verifier: edge_sv.Verifier, samples: Samples) -> tuple[float, int, int]:
@@ -82,12 +82,13 @@ def unwanted(verifier: edge_sv.Verifier, samples: Samples) -> tuple[float, int, 
 
 def households(data: EvaluationSet, voiceprints: dict[Key, edge_sv.Voiceprint], tally: dict, every: int) -> None:
     """Five people share each phrase; everybody else is an impostor who knows it."""
-    for phrase in sorted({phrase for _, phrase in voiceprints})[::every]:
+    phrases = sorted({phrase for _, phrase in voiceprints})[::every]
+    for phrase in phrases:
         people = [key for key in voiceprints if key[1] == phrase]
         clips = [clip for clip in data.tests if clip.key[1] == phrase and not clip.imitates]
-        np.random.default_rng(len(clips) + len(phrase)).shuffle(people)
-        for first in range(0, len(people) - HOUSEHOLD + 1, HOUSEHOLD):
-            members = people[first : first + HOUSEHOLD]
+        random = np.random.default_rng(len(clips) + len(phrase))
+        for _ in range(HOUSEHOLDS // len(phrases) if len(people) > HOUSEHOLD else 0):
+            members = [people[index] for index in random.permutation(len(people))[:HOUSEHOLD]]
             verifier = edge_sv.Verifier([voiceprints[key] for key in members])
             for clip, found in zip(clips, accepted(verifier, clips), strict=True):
                 if clip.key in members:

@@ -28,7 +28,7 @@ def uncorrected(first: edge_sv.Voiceprint, takes: list[Samples], heard: list[Sam
     """Each recording's voice margin without the correction; minus infinity where the voice was not checked."""
     enroller = Enroller(first.model, trusting=True)
     for take in takes:
-        enroller.add_take(take)
+        enroller.add_take(take, vouched=True)
     verifier = edge_sv.Verifier([dataclasses.replace(first, parameters=enroller.finish())])
     weight = first.model.calibration.voice_weights.get("log_takes", 0.0) if first.model.calibration else 0.0
     return np.array(

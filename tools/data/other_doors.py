@@ -6,16 +6,14 @@ OUT gets a folder for each channel. Every recording comes through it; in `narrow
 """
 
 import argparse
-import csv
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import soundfile
-from scipy.signal import fftconvolve
+from doors import RATE, clean_rows, in_noise, in_room, read_clips, write_clips, write_manifest
 
-RATE = 16000
 RAW = ["-t", "raw", "-r", str(RATE), "-e", "floating-point", "-b", "32", "-c", "1"]
 FFMPEG, FLOATS = ["ffmpeg", "-v", "error"], ["-f", "f32le", "-ar", str(RATE), "-ac", "1"]
 Channel = Callable[[np.ndarray], np.ndarray]
@@ -35,12 +33,19 @@ def sox(effects: str) -> Channel:
     return through(["sox", "-R", *RAW, "-", *RAW, "-", *effects.split()])
 
 
+def ffmpeg(filters: str) -> Channel:
+    return through([*FFMPEG, *FLOATS, "-i", "-", "-af", filters, *FLOATS, "-"])
+
+
 def channels(corpus: Path) -> dict[str, Channel]:
     """Each takes all the recordings, end to end and at one level."""
     rooms = [soundfile.read(path)[0] for path in corpus.glob("eval/rooms/*")]
-    longest = max(rooms, key=lambda room: np.average(np.arange(len(room)), weights=room**2))
+    *_, second, longest = sorted(rooms, key=lambda room: np.average(np.arange(len(room)), weights=room**2))
     machine = soundfile.read(corpus / "eval/noise/washing_machine.opus")[0]
-    suppress = through([*FFMPEG, *FLOATS, "-i", "-", "-af", "afftdn=nr=25:nf=-35:tn=1", *FLOATS, "-"])
+    suppress, gate = ffmpeg("afftdn=nr=25:nf=-35:tn=1"), ffmpeg("agate=threshold=0.015:ratio=10:range=0.01:release=30")
+
+    seconds = np.arange(round(1.3 * RATE)) / RATE
+    ring = sum(np.sin(2 * np.pi * hz * seconds) for hz in (620, 1480, 2710)) * np.exp(-6 * seconds)
     return {
         "300-3400": sox("sinc 300-3400"),
         "500-2500": sox("sinc 500-2500"),
@@ -54,10 +59,12 @@ def channels(corpus: Path) -> dict[str, Channel]:
             [*FFMPEG, "-i", "-", *FLOATS, "-"],
         ),
         "clipped": lambda samples: samples.clip(-4 * samples.std(), 4 * samples.std()),
-        "suppressed": lambda samples: suppress(
-            samples + np.resize(machine, len(samples)) * samples.std() / machine.std() / 3
-        ),
-        "worst-room": lambda samples: fftconvolve(samples, longest)[: len(samples)],
+        "suppressed": lambda samples: suppress(in_noise(samples, machine, 9.5)),
+        "worst-room": lambda samples: in_room(samples, longest),
+        "gated-room": lambda samples: gate(in_room(samples, second)),
+        "suppressed-room": lambda samples: suppress(in_noise(in_room(samples, second), machine, 15.5)),
+        "ringing": lambda samples: in_noise(samples, ring, 10),
+        "compressed": sox("compand 0.005,0.1 -70,-70,-55,-35,0,-20"),
         "narrow-attempt": sox("rate 8000 rate 16000"),
     }
 
@@ -68,23 +75,17 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--phrases", type=int, default=2)
     arguments = parser.parse_args()
-    with open(arguments.set / "manifest.csv", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["condition"] == "clean"]
+    rows = clean_rows(arguments.set)
     phrases = sorted({row["phrase"] for row in rows if row["role"] == "enroll"})[: arguments.phrases]
     rows = [row for row in rows if (row["imitates"] or row["phrase"]) in phrases]
-    clips = [soundfile.read(arguments.set / row["path"])[0] for row in rows]
-    clips = [clip * 0.03 / clip.std() for clip in clips]
+    clips = read_clips(arguments.set, rows)
     for name, channel in channels(arguments.corpus).items():
-        folder, heard = arguments.out / f"{arguments.set.name}-{name}", channel(np.concatenate(clips))
-        folder.mkdir(parents=True, exist_ok=True)
-        pieces = np.split(heard * 0.03 / heard.std(), np.cumsum([len(clip) for clip in clips])[:-1])
-        for row, clip, piece in zip(rows, clips, pieces, strict=True):
-            is_untouched = name == "narrow-attempt" and row["role"] == "enroll"
-            soundfile.write(folder / row["path"], (clip if is_untouched else piece).clip(-1, 1), RATE, "PCM_16")
-        with open(folder / "manifest.csv", "w", newline="") as file:
-            writer = csv.DictWriter(file, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
+        folder = arguments.out / f"{arguments.set.name}-{name}"
+        write_clips(folder, rows, clips, channel(np.concatenate(clips)))
+        for row, clip in zip(rows, clips, strict=True):
+            if name == "narrow-attempt" and row["role"] == "enroll":
+                write_clips(folder, [row], [clip], clip)
+        write_manifest(folder, rows)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,10 @@ from edge_sv.engine.layout.state import Front
 from edge_sv.engine.records import Floats
 
 DECIBELS = 10 / math.log(10)
-FLOOR_FRAMES = 5
+FLOOR_FRAMES = FALL_FRAMES = 5
 MIDDLE_FIRST, MIDDLE_END = 10, 42  # bands that a telephone has too
 LOUD_RANGE = 4.0
+DRY_FALL_DB = 19.0  # close to a microphone, speech falls by about 21
 FULL_CLARITY_DB = 35.0
 FADING_DB, DEAD_DB = 20.0, 30.0  # below the mean band; the window's own leakage is not much lower
 
@@ -44,6 +45,24 @@ def clarity(front: Front, first: int, end: int) -> float:
             floor = smaller(floor, mean_power(front, start, start + FLOOR_FRAMES, at))
         sums += smaller(log(mean / floor) * (DECIBELS / FULL_CLARITY_DB), 1)
     return total(sums) / BANDS
+
+
+@kernel
+def steepest_fall(front: Front, first: int, end: int) -> float:
+    """The most dB that a quarter of the bands loses in 50 ms, as a mean of the four. No sound outruns its echo."""
+    sums = 0.0
+    for at in range(0, BANDS, LANES):
+        steepest = 1.0
+        for number in range(first, end - FALL_FRAMES):
+            before, after = frame_at(front, number).power, frame_at(front, number + FALL_FRAMES).power
+            steepest = max(steepest, total(load(before, at)) / total(load(after, at)))
+        sums += DECIBELS * math.log(steepest)
+    return sums * LANES / BANDS
+
+
+@kernel
+def echo(fall_db: float) -> float:
+    return max(DRY_FALL_DB - fall_db, 0.0)
 
 
 @kernel

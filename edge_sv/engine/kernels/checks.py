@@ -2,16 +2,17 @@
 
 import math
 
-from edge_sv.engine.kernels.acoustics import clarity, mean_energy, narrowness
+from edge_sv.engine.kernels.acoustics import clarity, echo, mean_energy, narrowness
 from edge_sv.engine.kernels.casts import as_alignments
 from edge_sv.engine.kernels.decision import blank_verdict, clearly_fails, decide
 from edge_sv.engine.kernels.frontend import frame_at
 from edge_sv.engine.kernels.jit import kernel
 from edge_sv.engine.kernels.likelihoods import cohort_norm, prepare_span, s1_eta, score_span
 from edge_sv.engine.kernels.phrase_check import check_phrase, hear_phrase
-from edge_sv.engine.kernels.reasons import describe_hearing
+from edge_sv.engine.kernels.reasons import NARROWER, describe_hearing
 from edge_sv.engine.kernels.vad import stands_out
 from edge_sv.engine.kernels.voice_check import check_voice, hear_voice
+from edge_sv.engine.layout.parameters import Cues, Print
 from edge_sv.engine.layout.sizes import HOP, MIN_TAKES, REACH_FRAMES, STEP_FRAMES
 from edge_sv.engine.layout.state import (
     NO_SPEECH,
@@ -20,12 +21,21 @@ from edge_sv.engine.layout.state import (
     Verdict,
 )
 
-S1_CAP = 2.5
+S1_CAP, MOST_PAUSES = 2.5, 0.3
 TWO_WORDS = math.log(1.65)  # seconds of slow speech
-DEEPEST_DB = 10.0
+DEEPEST_DB, CLEAREST = 10.0, 0.88  # takes that no processor has touched seldom exceed these
 CLEAR = 0.72  # takes that are clearer than this are no safer
 # Hours of talk hold stretches that are a little like any phrase. After other talk, an attempt needs more likeness.
 AMID_TALK, TALK_HOPS, LEAST_TALK_FRAMES = 0.06, 300, 10
+
+
+@kernel
+def describe_takes(voice: Print, cues: Cues) -> None:
+    cues.log_length, cues.log_takes = math.log(voice.speech_frames / 100), math.log(voice.heeded / MIN_TAKES)
+    cues.lengthiness = max(cues.log_length - TWO_WORDS, 0.0)
+    cues.murkiness, cues.echo = max(CLEAR - voice.clarity, 0.0), echo(voice.steepest_fall)
+    cues.pauses = min(math.log(voice.frames / voice.speech_frames), MOST_PAUSES)
+    cues.hollowness, cues.gating = max(voice.depth - DEEPEST_DB, 0.0), max(voice.clarity - CLEAREST, 0.0)
 
 
 @kernel
@@ -76,8 +86,7 @@ def judge(
     if noise_share(front, first, end) >= 1:
         return False
     verdict.first, verdict.end = first, end
-    cues.log_length, cues.log_takes = math.log(voice.speech_frames / 100), math.log(voice.takes / MIN_TAKES)
-    cues.lengthiness = max(cues.log_length - TWO_WORDS, 0.0)
+    describe_takes(voice, cues)
     if model.phrase_network.layer_count:
         hear_phrase(model.phrase_network, front, first, end, found_first, found_end, scratch, stream.phrase_pass)
         check_phrase(model.phrase_network, voice, stream.phrase_pass.steps, scratch, cues)
@@ -86,13 +95,13 @@ def judge(
         verdict.first = first + scratch.warp.steps[0] * STEP_FRAMES
         verdict.end = min(end, first + (scratch.warp.steps[voice.steps - 1] + 1) * STEP_FRAMES)
         verdict.skipped_voice = clearly_fails(policy, cues)
-        if not verdict.skipped_voice:
-            hear_voice(model.voice_network, front, first, end, verdict.first, verdict.end, scratch, stream.voice_pass)
-            check_voice(model.voice_network, voice, first, scratch, stream.voice_pass, cues)
-    cues.clarity, cues.murkiness = clarity(front, first, end), max(CLEAR - voice.clarity, 0.0)
-    cues.hollowness = max(voice.depth - DEEPEST_DB, 0.0)
+    heard_narrowness = narrowness(front, verdict.first, verdict.end, scratch.bands)
+    cues.narrowness, verdict.narrowing = (heard_narrowness + voice.narrowness) / 2, heard_narrowness - voice.narrowness
+    if model.phrase_network.layer_count and not verdict.skipped_voice:
+        hear_voice(model.voice_network, front, first, end, verdict.first, verdict.end, scratch, stream.voice_pass)
+        check_voice(model.voice_network, voice, first, verdict.narrowing > NARROWER, scratch, stream.voice_pass, cues)
+    cues.clarity = clarity(front, first, end)
     first, end = verdict.first, verdict.end
-    cues.narrowness = (narrowness(front, first, end, scratch.bands) + voice.narrowness) / 2
     check_likelihoods(stream, index, first, end, verdict)
     verdict.noise, verdict.energy = noise_share(front, first, end), mean_energy(front, first, end)
     verdict.start_sample = max(frame_at(front, first).hop - 1, 0) * HOP

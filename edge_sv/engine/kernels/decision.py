@@ -56,7 +56,7 @@ def is_plausible(cues: Cues) -> bool:
         if not abs(as_floats(cues)[cue]) < 1e4:
             return False
     likeness = max(
-        abs(cues.phrase), abs(cues.voice), abs(cues.voice_matched), abs(cues.own_phrase), abs(cues.commonness)
+        abs(cues.phrase), abs(cues.voice), abs(cues.shifted_voice), abs(cues.own_phrase), abs(cues.commonness)
     )
     return likeness < MOST_LIKENESS and max(cues.s_hmm, abs(cues.s_gmm)) < MOST_RATIO
 

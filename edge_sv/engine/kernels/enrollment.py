@@ -20,13 +20,17 @@ from edge_sv.engine.kernels.templates import (
     write_template,
 )
 from edge_sv.engine.kernels.vectors import add_scaled
-from edge_sv.engine.kernels.voices import commonness_of, note_qualities, shifted_voice, strange_take
+from edge_sv.engine.kernels.voices import (
+    commonness_of,
+    is_heeded,
+    note_qualities,
+    own_voice,
+    shifted_voice,
+    strange_take,
+)
 from edge_sv.engine.layout.parameters import PackedModel, Print
 from edge_sv.engine.layout.sizes import (
-    AS_RECORDED,
     HOP,
-    IN_A_ROOM,
-    IN_NOISE,
     LANES,
     MANNERS,
     MAX_TAKES,
@@ -52,6 +56,7 @@ from edge_sv.engine.records import Samples
 
 REALIGNMENTS = 3
 LEAST_ARTICULATION, LEAST_TAKE_ARTICULATION = 4.0, 0.12  # of the mean take, and of any; two words have 15
+AS_RECORDED, WORSE, NARROWER = range(3)  # a take, and the kinds of its copies
 LEANING = 4.0  # how much more a voice template counts its own takes than the others
 
 
@@ -120,7 +125,7 @@ def lay_out_print(model: PackedModel, work: EnrollmentState, voice: Print, typic
     clear(as_bytes(voice), size)
     voice.size, voice.states, voice.blocks, voice.steps = size, states, blocks, steps
     voice.frames, voice.speech_frames = frames // work.count, speech // work.count
-    voice.takes = work.count
+    voice.takes = voice.heeded = work.count
     link_print(model, voice)
 
 
@@ -145,42 +150,69 @@ def train_alignment(model: PackedModel, work: EnrollmentState, voice: Print) -> 
 
 
 @kernel
-def absorb(model: PackedModel, work: EnrollmentState, voice: Print, take: Take, kind: int, weight: float) -> None:
+def absorb(model: PackedModel, work: EnrollmentState, voice: Print, number: int, kind: int, weight: float) -> None:
     """Count a take, or its copy of that kind, towards the HMM and the templates."""
+    take = work.takes[number]
     prepare_take(model, work, take, take.samples if kind == AS_RECORDED else work.copy)
-    collect_take(model, work, take, weight)
+    if is_heeded(voice, number):
+        collect_take(model, work, take, weight)
     if not voice.steps:
         return
     start, size = embed_take(model, work, take, False), model.phrase_network.size
     add_along_path(work.phrase_sums, voice.steps, size, take, work.scratch.embeddings[start * size :], weight)
+    if not is_heeded(voice, number):
+        return
     start, size = embed_take(model, work, take, True), model.voice_network.size
     voices = work.scratch.voices[start * size :]
-    add_along_path(work.voice_sums[kind], voice.steps, size, take, voices, weight)
-    if kind != NARROWED:  # half a voice would blur the templates that serve every channel
-        add_along_path(work.take_sums, voice.steps, size, take, voices, weight)
+    # Half a voice would blur the templates that serve every channel.
+    sums = work.voice_sums[NARROWED] if kind == NARROWER else work.take_sums
+    add_along_path(sums, voice.steps, size, take, voices, weight)
     if kind == AS_RECORDED:
         note_qualities(work, voice, take, start)
 
 
 @kernel
-def absorb_with_copies(model: PackedModel, work: EnrollmentState, voice: Print, take: Take) -> None:
-    settings, size = model.enrolling, model.voice_network.size
+def absorb_with_copies(model: PackedModel, work: EnrollmentState, voice: Print, number: int) -> None:
+    take, settings, size = work.takes[number], model.enrolling, model.voice_network.size
     # The copies are not new evidence of the speaker, so together they count as less than that many takes.
     weight = 1 / math.sqrt(1 + settings.copy_count)
     clear(work.take_sums, voice.steps)
-    absorb(model, work, voice, take, AS_RECORDED, 2 * weight if settings.copy_count else 1.0)
-    for number in range(settings.copy_count):
-        copy = settings.copies[number]
+    absorb(model, work, voice, number, AS_RECORDED, 2 * weight if settings.copy_count else 1.0)
+    for index in range(settings.copy_count):
+        copy = settings.copies[index]
         make_copy(work, take, copy)
-        kind = NARROWED if is_narrowed(copy) else IN_A_ROOM if copy.reverberation_s > 0 else IN_NOISE
-        absorb(model, work, voice, take, kind, weight)
+        absorb(model, work, voice, number, NARROWER if is_narrowed(copy) else WORSE, weight)
     write_template(work.take_sums, voice.steps, size, take.voice)
     take.commonness = commonness_of(model, work, voice, take.voice)
     for manner in range(MANNERS):
+        leaning = LEANING if manner == number * MANNERS // work.count else 1.0
         for row in range(voice.steps):
-            add_scaled(
-                work.voice_sums[manner][row], work.take_sums[row], LEANING if manner == take.manner else 1.0, size
-            )
+            add_scaled(work.voice_sums[manner][row], work.take_sums[row], leaning, size)
+
+
+@kernel
+def absorb_takes(model: PackedModel, work: EnrollmentState, voice: Print) -> None:
+    clear(work.phrase_sums, voice.steps)
+    for template in range(VOICE_TEMPLATES):
+        clear(work.voice_sums[template], voice.steps)
+    work.seed = 0
+    for number in range(work.count):
+        absorb_with_copies(model, work, voice, number)
+    adapt(model, work, voice)
+
+
+@kernel
+def describe_channel(work: EnrollmentState, voice: Print) -> None:
+    """As the mean of the takes that teach the voice."""
+    voice.depth = voice.clarity = voice.steepest_fall = voice.narrowness = 0
+    clear(voice.qualities, LANES)
+    for number in range(work.count):
+        take, share = work.takes[number], is_heeded(voice, number) / voice.heeded
+        voice.depth += take.depth * share
+        voice.clarity += take.clarity * share
+        voice.steepest_fall += take.steepest_fall * share
+        voice.narrowness += take.narrowness * share
+        add_scaled(voice.qualities, take.qualities, share, LANES)
 
 
 @kernel
@@ -224,22 +256,18 @@ def finish_enrollment(model: PackedModel, work: EnrollmentState, voice: Print) -
     train_alignment(model, work, voice)
     prepare_take(model, work, typical, typical.samples)
     voice.background = work.scratch.span.background
-    clear(work.phrase_sums, voice.steps)
-    for template in range(VOICE_TEMPLATES):
-        clear(work.voice_sums[template], voice.steps)
-    work.seed = 0
     for number in range(work.count):
-        take = work.takes[number]
-        take.manner = number * MANNERS // work.count
-        limit_stays(voice, take)
-        absorb_with_copies(model, work, voice, take)
-        voice.depth += take.depth / work.count
-        voice.clarity += take.clarity / work.count
-        voice.narrowness += take.narrowness / work.count
-        add_scaled(voice.qualities, take.qualities, 1 / work.count, LANES)
-    adapt(model, work, voice)
+        limit_stays(voice, work.takes[number])
+    absorb_takes(model, work, voice)
+    describe_channel(work, voice)
     if not voice.steps:
         return ENROLLED
+    work.culprit = strange_take(model, work, voice)
+    if work.culprit >= 0:
+        return OTHER_VOICE
+    if voice.doubted:
+        absorb_takes(model, work, voice)
+        describe_channel(work, voice)
     write_template(work.phrase_sums, voice.steps, model.phrase_network.size, voice.phrase_template)
     size = model.voice_network.size
     for template in range(VOICE_TEMPLATES):
@@ -247,6 +275,5 @@ def finish_enrollment(model: PackedModel, work: EnrollmentState, voice: Print) -
             work.voice_sums[template], voice.steps, size, voice.voice_template[template * voice.steps * size :]
         )
     voice.commonness = commonness_of(model, work, voice, voice.voice_template)
-    voice.shifted_voice = shifted_voice(model, work, voice)
-    work.culprit = strange_take(model, work, voice)
-    return OTHER_VOICE if work.culprit >= 0 else ENROLLED
+    voice.own_voice, voice.shifted_voice = own_voice(work, voice), shifted_voice(model, work, voice)
+    return ENROLLED

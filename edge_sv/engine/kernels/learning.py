@@ -11,7 +11,7 @@ from edge_sv.engine.layout.state import Verdict
 SURE_VOICE, SURE_PHRASE = 2.0, 0.0
 ANCHORED_VOICE = 2.0  # with none, the closest impostors at a noisy or echoing door were learned
 CLOSE_VOICE, CLOSE_PHRASE = -7.0, -4.0
-MURKY_MARGIN = 20.0
+MURKY_MARGIN, ECHO_MARGIN = 20.0, 0.3
 MOST_CLIPPED = 0.02
 
 MOST_A_DAY = 4  # while there is room; after that, one
@@ -29,7 +29,8 @@ def is_close(verdict: Verdict) -> bool:
 @kernel
 def spare_margin(verdict: Verdict) -> float:
     """At a noisy or echoing door impostors reach further past the threshold, and one who is learned stays."""
-    return verdict.voice_margin - MURKY_MARGIN * verdict.cues.murkiness
+    cues = verdict.cues
+    return verdict.voice_margin - max(MURKY_MARGIN * (cues.murkiness + cues.gating), ECHO_MARGIN * cues.echo)
 
 
 @kernel

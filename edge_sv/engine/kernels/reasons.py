@@ -52,7 +52,6 @@ def describe_hearing(front: Front, voice: Print, verdict: Verdict) -> None:
     verdict.level_db = DECIBELS * math.log(verdict.energy) - FULL_SCALE_DB
     verdict.noise_db = verdict.level_db + DECIBELS * math.log(max(verdict.noise, 1e-10))
     verdict.clipped = clipped_frames(front, verdict.first, verdict.end)
-    verdict.narrowing = 2 * (verdict.cues.narrowness - voice.narrowness)  # the cue is the mean of the two
     verdict.dulling = voice.clarity - verdict.cues.clarity
 
 

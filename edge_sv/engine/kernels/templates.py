@@ -2,7 +2,7 @@
 
 import math
 
-from edge_sv.engine.kernels.acoustics import clarity, depth, narrowness
+from edge_sv.engine.kernels.acoustics import clarity, depth, narrowness, steepest_fall
 from edge_sv.engine.kernels.frontend import analyse_recording, frame_at
 from edge_sv.engine.kernels.jit import kernel
 from edge_sv.engine.kernels.lanes import larger, load, spread, square_root, store
@@ -13,7 +13,7 @@ from edge_sv.engine.kernels.vectors import add_row, dot, pack_row, row_likeness,
 from edge_sv.engine.kernels.voice_check import embed_voice
 from edge_sv.engine.kernels.warping import warp_template, weighted_mean
 from edge_sv.engine.layout.parameters import PackedModel, Print
-from edge_sv.engine.layout.sizes import CEPSTRA, LANES, STEP_FRAMES
+from edge_sv.engine.layout.sizes import CEPSTRA, LANES, MIN_TAKES, STEP_FRAMES
 from edge_sv.engine.layout.state import Embeddings, EnrollmentState, Front, Take
 from edge_sv.engine.records import Floats, Int8s
 
@@ -85,6 +85,7 @@ def describe_take(model: PackedModel, work: EnrollmentState, take: Take) -> None
     take.steps = (take.end - take.first + STEP_FRAMES - 1) // STEP_FRAMES
     analyse_recording(model.front, work.front, take.samples, take.hops)
     take.clarity = clarity(work.front, min(WINDOW_HOPS, take.first), take.hops)
+    take.steepest_fall = steepest_fall(work.front, take.first, take.end)
     take.narrowness = narrowness(work.front, take.first, take.end, scratch.bands)
     take.depth = depth(work.front, take.first, take.end, scratch.bands)
     measure_loudness(work.front, take.first, take.end, take.loudness)
@@ -157,7 +158,7 @@ def find_paths(model: PackedModel, work: EnrollmentState, voice: Print, typical:
         for row in range(voice.steps):
             take.path[row] -= skipped
     size, here, weight, phrase = model.phrase_network.size, work.scratch.warp.row, 0.0, 0.0
-    for number in range(work.count):
+    for number in range(MIN_TAKES):  # later ones may be from other days and rooms
         for other_number in range(number):
             one, other = work.takes[number], work.takes[other_number]
             for row in range(voice.steps):

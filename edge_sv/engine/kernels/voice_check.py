@@ -8,11 +8,12 @@ from edge_sv.engine.kernels.memory import clear
 from edge_sv.engine.kernels.network import embed, measure_level
 from edge_sv.engine.kernels.vectors import add_scaled, make_unit, row_likeness, unpack_row
 from edge_sv.engine.layout.parameters import Cues, PackedNetwork, Print
-from edge_sv.engine.layout.sizes import LANES, MANNERS, STEP_FRAMES, TEMPLATE_SCALE, VOICE_TEMPLATES
+from edge_sv.engine.layout.sizes import LANES, MANNERS, NARROWED, STEP_FRAMES, TEMPLATE_SCALE, VOICE_TEMPLATES
 from edge_sv.engine.layout.state import Front, Scratch, VoicePass
 from edge_sv.engine.records import Floats
 
 SHARPNESS = 25.0  # of the soft maximum over the cohort
+NARROWED_HANDICAP = 0.02  # that template and the attempt both lack the upper bands, and `narrowness` sees only one
 MARGIN_FRAMES = 2 * STEP_FRAMES
 SAME_SPAN_FRAMES = 3 * STEP_FRAMES  # at each end
 
@@ -63,31 +64,30 @@ def hear_voice(
 
 @kernel
 def check_voice(
-    network: PackedNetwork, voice: Print, first: int, scratch: Scratch, last: VoicePass, cues: Cues
+    network: PackedNetwork, voice: Print, first: int, is_narrower: bool, scratch: Scratch, last: VoicePass, cues: Cues
 ) -> None:
     """After `hear_voice`. The path counts its steps from the frame `first`."""
     warp, size, skipped = scratch.warp, network.size, (last.first - first + 1) // STEP_FRAMES
-    sums = warp.weights  # for each template
-    clear(sums, VOICE_TEMPLATES)
+    sums, templates = warp.weights, VOICE_TEMPLATES if is_narrower else MANNERS
+    clear(sums, templates)
     clear(scratch.pooled, size)
     weight, loudness, qualities = 1e-6, 1e-6, spread(0)
     for row in range(voice.steps):
         step = min(max(warp.steps[row] - skipped, 0), last.steps - 1)
         counts = voice.loudness[row] * voice.sureness[row] * scratch.sureness[warp.steps[row]]
         unpack_row(scratch.voices, step, size, warp.row)
-        for template in range(VOICE_TEMPLATES):
+        for template in range(templates):
             likeness = row_likeness(voice.voice_template, template * voice.steps + row, size, warp.row)
             sums[template] += counts * likeness
         add_scaled(scratch.pooled, warp.row, voice.loudness[row], size)
         qualities += load(scratch.qualities, step * LANES) * voice.loudness[row]
         weight, loudness = weight + counts, loudness + voice.loudness[row]
-    cues.voice = cues.voice_matched = -1  # the best of the templates, for takes may be from other days, rooms or moods
-    for template in range(MANNERS):
-        cues.voice = max(cues.voice, sums[template] / weight)
-    for template in range(MANNERS, VOICE_TEMPLATES):
-        cues.voice_matched = max(cues.voice_matched, sums[template] / weight)
+    cues.voice = -1  # the best of the templates, for takes may be from other days, rooms or moods
+    for template in range(templates):
+        cues.voice = max(cues.voice, sums[template] / weight - NARROWED_HANDICAP * (template == NARROWED))
     cues.steadiness = make_unit(scratch.pooled, size) / loudness
     # As in T-norm, a voice that is like many others has to match better.
-    cues.commonness = (voice.commonness + commonness(network, scratch.pooled)) / 2
+    cues.heard_commonness = commonness(network, scratch.pooled)
+    cues.commonness = (voice.commonness + cues.heard_commonness) / 2
     cues.shared_channel = shared_channel(load(voice.qualities, 0), qualities / loudness)
-    cues.shifted_voice = voice.shifted_voice
+    cues.own_voice, cues.shifted_voice = voice.own_voice, voice.shifted_voice

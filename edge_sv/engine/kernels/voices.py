@@ -2,6 +2,7 @@
 
 import math
 
+from edge_sv.engine.kernels.acoustics import echo
 from edge_sv.engine.kernels.frontend import analyse_recording, frame_at
 from edge_sv.engine.kernels.jit import kernel
 from edge_sv.engine.kernels.lanes import load, spread, store
@@ -20,8 +21,10 @@ CHANNEL_WORTH, COMMONNESS_WORTH, NARROWNESS_WORTH = 0.03, 0.25, 0.2
 NOISY, NOISE_WORTH = 0.6, 0.35  # below this clarity, one person's takes are less alike
 # One room or noise makes everybody's takes more alike, so there a take is held against how alike the others are.
 # The weights are a logistic regression of true against mixed enrolments, on `arabic` and `mandarin` with their doors.
-MURKY, MURKY_BASE, MOST_FALL = 0.66, -0.234, -0.045
+MURKY, MURKY_BASE, MOST_FALL = 0.66, -0.264, -0.075
 BY_OTHERS, BY_CLARITY, BY_SURENESS, BY_LENGTH = 0.41, -0.23, 0.31, 0.09
+# Up to this far above the least likeness a stranger is no rarer than the owner in another mood; further at a bad door.
+DOUBT, DOUBT_BY_ECHO, DOUBT_BY_NARROWNESS = 0.105, 0.003, 0.1
 
 
 @kernel
@@ -73,36 +76,75 @@ def least_likeness(model: PackedModel, work: EnrollmentState, voice: Print, memb
 
 
 @kernel
-def strange_take(model: PackedModel, work: EnrollmentState, voice: Print) -> int:
-    """One that is not in the others' voice, or -1.
+def is_heeded(voice: Print, number: int) -> bool:
+    return not voice.doubted >> number & 1
 
-    The owner is whoever said the trusted takes or, with none, the take most like the rest. The others join one by one,
-    the likest first, so two takes of a stranger cannot speak for each other.
-    """
-    pairs, members, centre, best = work.agreements, 0, 0, -math.inf
+
+@kernel
+def likest_take(work: EnrollmentState, candidates: int, members: int) -> int:
+    """The candidate that is most like the members, itself apart. Both have a bit for each take."""
+    likest, best = -1, -math.inf
     for one in range(work.count):
-        sums = 0.0
-        for other in range(work.count):
-            pairs[one][other] = pair_likeness(model, work, voice, work.takes[one], work.takes[other])
-            sums += pairs[one][other] if other != one else 0.0
-        members |= (work.takes[one].trusted or work.takes[one].vouched) << one
-        if sums > best:
-            centre, best = one, sums
-    members = members or 1 << centre
-    while members != (1 << work.count) - 1:
-        likest, best = 0, -math.inf
-        for one in range(work.count):
+        if candidates >> one & 1:
             sums, count = 0.0, 0
             for other in range(work.count):
-                if members >> other & 1:
-                    sums, count = sums + pairs[one][other], count + 1
-            if not members >> one & 1 and not sums / count <= best:
+                if members >> other & 1 and other != one:
+                    sums, count = sums + work.agreements[one][other], count + 1
+            work.takes[one].voice_agreement = sums / count
+            if likest < 0 or sums / count > best:
                 likest, best = one, sums / count
-        work.takes[likest].voice_agreement = best
-        if not best >= least_likeness(model, work, voice, members):
-            return likest
-        members |= 1 << likest
+    return likest
+
+
+@kernel
+def strange_take(model: PackedModel, work: EnrollmentState, voice: Print) -> int:
+    """A new one that is not in the owner's voice, or -1. Notes which are doubted.
+
+    The owner is whoever said that one of the first takes which is most like the rest. The others join one by one, the
+    likest first, so two takes of a stranger cannot speak for each other. A take that is added later is meant to teach
+    the voice, so in doubt it is refused.
+    """
+    everybody, founders = (1 << work.count) - 1, 0
+    for one in range(work.count):
+        founders |= (work.takes[one].trusted == work.takes[0].trusted) << one
+        for other in range(work.count):
+            work.agreements[one][other] = pair_likeness(model, work, voice, work.takes[one], work.takes[other])
+    doubt = DOUBT + DOUBT_BY_ECHO * echo(voice.steepest_fall) + DOUBT_BY_NARROWNESS * voice.narrowness
+    members, voice.heeded = 1 << likest_take(work, (1 << MIN_TAKES) - 1, founders), 1
+    for _ in range(work.count - 1):
+        waiting = everybody - members - voice.doubted
+        if waiting & founders:
+            waiting &= founders
+        number = likest_take(work, waiting, members)
+        take, is_founder = work.takes[number], founders >> number & 1
+        spare = math.inf if take.vouched else take.voice_agreement - least_likeness(model, work, voice, members)
+        if not take.trusted and not spare >= (0.0 if is_founder else doubt):
+            return number
+        if spare >= doubt or voice.heeded == 1:  # it takes two to doubt a third
+            members, voice.heeded = members | 1 << number, voice.heeded + 1
+        else:
+            voice.doubted |= 1 << number
     return -1
+
+
+@kernel
+def end_of_first_takes(voice: Print) -> int:
+    """Of three that teach the voice. Later ones may be from other days and rooms, and say less about the door."""
+    end = count = 0
+    while count < min(voice.heeded, MIN_TAKES):
+        end, count = end + 1, count + is_heeded(voice, end)
+    return end
+
+
+@kernel
+def own_voice(work: EnrollmentState, voice: Print) -> float:
+    """After `strange_take`."""
+    sums, pairs = 0.0, 0
+    for one in range(end_of_first_takes(voice)):
+        for other in range(one):
+            if is_heeded(voice, one) and is_heeded(voice, other):
+                sums, pairs = sums + work.agreements[one][other], pairs + 1
+    return sums / pairs
 
 
 @kernel
@@ -123,16 +165,16 @@ def shifted_voice(model: PackedModel, work: EnrollmentState, voice: Print) -> fl
     Such impostors share the words and the channel, so they show where this voiceprint's threshold belongs.
     """
     size, heard, sums, weight = model.voice_network.size, work.scratch.warp.row, 0.0, 1e-6
-    for number in range(MIN_TAKES):
+    end = end_of_first_takes(voice)
+    for number in range(end):
         take = work.takes[number]
-        for direction in range(2):
+        for direction in range(2 * is_heeded(voice, number)):
             analyse_recording(model.front, work.front, take.samples, take.hops)
             shift_bands(work.front, take.hops, model.enrolling.shifts[direction], work.scratch.bands)
             start = embed_take(model, work, take, True)
-            for other in range(1, MIN_TAKES):
-                template = work.takes[(number + other) % MIN_TAKES].voice
-                for row in range(voice.steps):
+            for other in range(end):
+                for row in range(voice.steps if other != number and is_heeded(voice, other) else 0):
                     unpack_row(work.scratch.voices, start + take.path[row], size, heard)
-                    sums += voice.loudness[row] * row_likeness(template, row, size, heard)
+                    sums += voice.loudness[row] * row_likeness(work.takes[other].voice, row, size, heard)
                     weight += voice.loudness[row]
     return sums / weight

@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Of bundles and of voiceprints' parameters. Raise it with any change to their layout or to what their numbers mean:
 # the test of golden parameters fails until you do. Voiceprints are then rebuilt from their takes.
-PARAMETERS_VERSION = 6
+PARAMETERS_VERSION = 7
 
 CHECKED_VARIABLE = "EDGE_SV_CHECKED"  # 1: this machine's engine checks the bounds of its arrays
 

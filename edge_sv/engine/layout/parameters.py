@@ -128,13 +128,17 @@ class Print:
     voice_template: Int8s  # VOICE_TEMPLATES of them, one after another
     qualities: Annotated[Floats, LANES]  # the voice network's, of the takes
     own_phrase: float  # these as in `Cues`, of the takes
+    own_voice: float
     shifted_voice: float
     commonness: float
     narrowness: float
     clarity: float
+    steepest_fall: float
     depth: float
     speech_frames: int
     takes: int
+    doubted: int  # a bit for each take that may be another person's, and so teaches the words but not the voice
+    heeded: int  # the number of the others
 
 
 @dataclass
@@ -218,15 +222,16 @@ class Cues:
     phrase_worst: float  # the same over the worst stretch
     voice: float  # mean likeness of the voice embeddings to the template
     commonness: float  # likeness of the attempt's and the owner's voice to the nearest of a cohort
-    own_phrase: float  # the takes' likeness to each other
+    own_phrase: float  # the first takes' likeness to each other
     log_length: float  # of the seconds of speech in a take
-    log_takes: float  # of their number over the least
+    log_takes: float  # of the number that teach the voice, over the least
     second_opinion: float  # likeness by a speaker model of the user's choice
     mismatch: float  # the most evidence, in one stretch, of a sound that is wrong, missing or extra
     cut_short: float  # more of a syllable is missing than ever is in a whole phrase
     speech: float  # the share of the span that the phrase network takes for speech
     sureness: float  # of that network
-    voice_matched: float  # `voice`, against the template whose kind of copy fits best
+    heard_commonness: float  # the attempt's part of `commonness`
+    own_voice: float  # `own_phrase` for the voice, which a shared channel raises too
     steadiness: float  # how much the attempt's voice embeddings agree, which a channel's part in them does
     shared_channel: float  # how far the two channels have raised the likeness, by the voice network's qualities
     shifted_voice: float  # `voice` of impostors who are made from the takes, by moving their formants and pitch
@@ -236,7 +241,10 @@ class Cues:
     hollowness: float  # dB by which their spectra are emptier than speech is, as after noise suppression
     clarity: float  # of the attempt: how far its bands rise above their floors
     lengthiness: float  # `log_length` beyond that of two words
-    unused: Annotated[Floats, CUES - 27]  # the kernels weigh a whole vector
+    echo: float  # dB by which the takes' sounds die away more slowly than close to a microphone
+    gating: float  # how much quieter than any room the takes' pauses are: a noise gate hides the echo
+    pauses: float  # the log of the takes' length over their speech: an echo, or a sound that goes on, fills them
+    unused: Annotated[Floats, CUES - 31]  # the kernels weigh a whole vector
 
 
 @dataclass

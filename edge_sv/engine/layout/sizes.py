@@ -43,7 +43,7 @@ TEMPLATE_SCALE = 200.0  # a unit embedding is stored as int8, times this
 INPUT_SCALE = 10.0  # a network reads its input in tenths
 
 MANNERS = 3  # voice templates: each leans towards a third of the takes
-AS_RECORDED, IN_NOISE, IN_A_ROOM, NARROWED = range(MANNERS, MANNERS + 4)  # and those of one kind of copy each
+NARROWED = MANNERS  # and one is of the copies that have a telephone's band
 VOICE_TEMPLATES = NARROWED + 1
 MIN_TAKES, MAX_TAKES = 3, 20
 MAX_TAKE_FRAMES = 30 * FRAMES_PER_SECOND

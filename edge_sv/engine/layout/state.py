@@ -347,7 +347,6 @@ class Take:
     loudest: int  # a frame
     offset: float  # the mean of its samples
     steps: int
-    manner: int  # the voice template that leans towards it
     skipped: int  # steps cut off its start after those were embedded
     trusted: int  # 1: it passed once, and must not be refused now
     vouched: int  # 1: the owner says that it is theirs
@@ -356,6 +355,7 @@ class Take:
     articulation: float
     narrowness: float
     clarity: float
+    steepest_fall: float
     depth: float
     commonness: float
     qualities: Annotated[Floats, LANES]
