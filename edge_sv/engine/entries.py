@@ -61,7 +61,7 @@ ENTRIES = {
     "passes": {"check_pass": "ipii"},
     "nesting": {"lies_inside": "ipii"},
     "pcm": {"round_samples": "dpip"},
-    "replay": {"describe_sound": "vppiiip", "find_original": "ippi"},
+    "replay": {"describe_sound": "vppiiip", "find_original": "ippii"},
     "guards": {
         "follow_clock": "ipiii",
         "rule_on": "iiiiii",

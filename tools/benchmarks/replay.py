@@ -6,7 +6,8 @@ Copies: for each voiceprint, its takes and attempts are edited and played back i
 One gets in if the verifier accepts it and the guard does not match it.
 
 Fresh attempts: nobody recorded one phrase hundreds of times, so there are two estimates. Each real take is compared
-with each other one, and the tail of those scores is extended. And where a phrase is joined from words, up to 400 ways
+with each other one, and hundreds are drawn from those scores with their tail extended.
+And where a phrase is joined from words, up to 400 ways
 to combine their takes are remembered, and others are tried against all that share no take of a word with them.
 
 Every second speaker of the joined sets was tuned on. They are left out, unless --tuning picks them alone.
@@ -26,7 +27,7 @@ from scipy.signal import fftconvolve
 import edge_sv
 from edge_sv.device.guards.fingerprint import Sound
 from edge_sv.device.guards.memory import KEPT_FAILED, KEPT_PASSED
-from edge_sv.engine.layout.replay import CONTOUR_THRESHOLD, PHASE_THRESHOLD
+from edge_sv.engine.layout.replay import BAR_BY_OTHERS, CONTOUR_BAR, LEAST_BAR, MOST_BAR, PHASE_THRESHOLD
 from edge_sv.engine.layout.sizes import SAMPLE_RATE
 from edge_sv.scoring.audio import read_samples
 
@@ -35,7 +36,9 @@ ENROLLMENT_TAKES = 3
 COMBINATIONS, TRIES = 400, 40
 CROWDED = 400  # fingerprints that a combined try is searched among
 CROWD_EDITS = [("unedited", None), ("tempo", EDITS["tempo, sox"][1.08]), ("pitch", EDITS["pitch, sox"][60])]
+CROWD_EDITS += [("sox thrice", EDITS["combined"]["sox thrice"])]
 TAIL, HUNDREDS = 0.01, 300  # the share of pairs that is extended, and to how many of one phrase
+DRAWS = 50_000
 CHANNELS = ("digital", "room", "two rooms")  # in the last, the lock had heard the original across another room
 
 
@@ -105,11 +108,14 @@ def try_copies(owner, others, playback, tallies):
 
 
 def try_fresh(owner, others, playback, matches):
+    """Returns the contour scores between its real takes."""
+    pairs = []
     for index, sound in enumerate(owner.sounds[ENROLLMENT_TAKES:], ENROLLMENT_TAKES):
         own = owner.remembered[:index] + owner.remembered[index + 1 :]
         matches["real takes"].append(sound.match((own + others)[:FULL]))
         matches["real takes, across a room"].append(owner.hear(playback.room(owner.recordings[index]))[1].match(own))
-        matches["pairs"] += [sound.match([fingerprint]) for fingerprint in own]
+        pairs += [sound.match([fingerprint]).contour_score for fingerprint in own]
+    return np.array(pairs)
 
 
 def joined(words, rng):
@@ -154,15 +160,20 @@ def try_crowds(owner, words, others, playback, results):
 def show_fresh(matches, sizes):
     for name, found in matches.items():
         refused, count = sum(match.original is not None for match in found), len(found)
-        phases, contours = np.array([match[1:] for match in found]).T
+        phases, contours = np.array([match[1:3] for match in found]).T
         among = f", {np.mean(sizes[name]):.0f} of the phrase remembered" if name in sizes else ""
         print(f"  fresh, {name}{among}: ", end="")
         print(f"{refused} of {count} refused, {sum(phases > PHASE_THRESHOLD)} by phases; ", end="")
         print(f"the highest scores are {np.sort(phases)[-3:].round(1)} and {np.sort(contours)[-3:].round(1)}")
-        if name == "pairs":  # an exponential tail, and as if each remembered attempt were a new chance
-            start = np.sort(contours)[-round(TAIL * count) - 1]
-            rate = TAIL * np.exp((start - CONTOUR_THRESHOLD) / np.mean(contours[contours > start] - start))
-            print(f"  fresh, extended to {HUNDREDS} of the phrase: {1 - (1 - rate) ** HUNDREDS:.3%} refused")
+
+
+def extended(pairs, rng):
+    """As if each remembered attempt were a new draw from everybody's scores, with an exponential tail."""
+    scores = np.concatenate(pairs)
+    start, drawn = np.sort(scores)[-round(TAIL * len(scores)) - 1], rng.choice(scores, (DRAWS, HUNDREDS))
+    drawn[drawn > start] = start + rng.exponential(np.mean(scores[scores > start] - start), np.sum(drawn > start))
+    third, _, best = np.sort(drawn)[:, -3:].T
+    return np.mean(best > np.clip(CONTOUR_BAR + BAR_BY_OTHERS * third, LEAST_BAR, MOST_BAR))
 
 
 def show_copies(tallies):
@@ -186,10 +197,12 @@ def main():
     arguments = parser.parse_args()
     playback = Playback(arguments.corpus, "train" if arguments.tuning else "eval")
     sets = {folder.name: list(recordings_of(folder, arguments.corpus, arguments)) for folder in arguments.sets}
-    strangers = [Sound(samples).fingerprint for found in sets.values() for some, _ in found for samples in some]
+    model = edge_sv.Model.load(None)
+    strangers = [Sound.of_take(one, model).fingerprint for found in sets.values() for some, _ in found for one in some]
     tallies, first = collections.defaultdict(int), 0
     for name, found in sets.items():
         matches, sizes, before, owners = collections.defaultdict(list), collections.defaultdict(list), dict(tallies), 0
+        pairs = []
         for recordings, words in found:
             others = (strangers[:first] + strangers[first + len(recordings) :]) * 3  # to fill the memory
             first += len(recordings)
@@ -200,11 +213,13 @@ def main():
             if arguments.only != "fresh":
                 try_copies(owner, others, playback, tallies)
             if arguments.only != "copies":
-                try_fresh(owner, others, playback, matches)
+                pairs.append(try_fresh(owner, others, playback, matches))
                 if len(words) > 1:
                     try_crowds(owner, words, others, playback, (matches, sizes, tallies))
         print(f"{name}: {owners} voiceprints")
         show_fresh(matches, sizes)
+        if pairs:
+            print(f"  fresh, extended to {HUNDREDS} of the phrase: {extended(pairs, playback.rng):.3%} refused")
         for channel in CHANNELS if arguments.only != "fresh" else ():
             keys = [key for key in tallies if key[0] in EDITS and key[2] == channel]
             *_, passed, got_in = sum(tallies[key] - before.get(key, 0) for key in keys)

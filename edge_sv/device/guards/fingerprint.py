@@ -22,6 +22,7 @@ class Match(NamedTuple):
     original: int | None  # the index of a fingerprint that the sound is a copy of
     phase_score: float  # the highest of each kind
     contour_score: float
+    contour_bar: float
 
 
 @functools.cache
@@ -57,9 +58,10 @@ class Sound:
         speech = Enroller(model).locate(samples)
         return cls(samples, slice(speech["first"] * HOP, speech["end"] * HOP) if speech["active"] else slice(None))
 
-    def match(self, fingerprints: Sequence[Fingerprint]) -> Match:
-        links = np.array([fingerprint.address for fingerprint in fingerprints], np.int64)
+    def match(self, genuine: Sequence[Fingerprint], failed: Sequence[Fingerprint] = ()) -> Match:
+        """`genuine` are of takes, and of attempts that passed. The index counts those first."""
+        links = np.array([fingerprint.address for fingerprint in (*genuine, *failed)], np.int64)
         links -= links.ctypes.data + links.itemsize * np.arange(len(links))  # each counts from itself
-        index = engine().find_original(self._memory.ctypes.data, links.ctypes.data, len(links))
+        index = engine().find_original(self._memory.ctypes.data, links.ctypes.data, len(links), len(genuine))
         sound = view(self._memory, replay.Sound)
-        return Match(None if index < 0 else index, float(sound["phase_score"]), float(sound["contour_score"]))
+        return Match(None if index < 0 else index, *(float(sound[name]) for name in Match._fields[1:]))

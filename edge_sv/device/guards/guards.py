@@ -185,4 +185,4 @@ class Guards:
     def _is_replay(self, ledger: sqlite3.Connection, sound: Sound, scored: Decision, twin: sqlite3.Row | None) -> bool:
         add_takes(ledger, self._takes, self.store.model)  # the ledger may have been reset meanwhile
         fingerprints = self._memory.everything(ledger, scored.speaker, but=twin["id"] if twin else None)
-        return sound.match(fingerprints).original is not None
+        return sound.match(*fingerprints).original is not None

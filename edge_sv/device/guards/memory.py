@@ -43,16 +43,22 @@ class Memory:
         self._store = store
         self._held: dict[int, Fingerprint] = {}
 
-    def everything(self, ledger: sqlite3.Connection, speaker: str | None, but: int | None) -> list[Fingerprint]:
-        """Of all attempts but the one with that id, and of that speaker's takes or of everybody's."""
+    def everything(
+        self, ledger: sqlite3.Connection, speaker: str | None, but: int | None
+    ) -> tuple[list[Fingerprint], list[Fingerprint]]:
+        """Of all attempts but the one with that id, and of that speaker's takes or of everybody's.
+
+        First the takes and the attempts that passed, then the other attempts.
+        """
         cursor = ledger.execute(
-            "SELECT checksum FROM heard WHERE id IS NOT ? "
-            "UNION ALL SELECT checksum FROM takes WHERE speaker = coalesce(?, speaker)",
+            "SELECT checksum, passed FROM heard WHERE id IS NOT ? "
+            "UNION ALL SELECT checksum, 1 FROM takes WHERE speaker = coalesce(?, speaker)",
             (but, speaker),
         )
-        held, cursor.row_factory = self._held, None  # plain tuples are quicker
-        self._held = {key: held.get(key) or self.recall(ledger, key) for (key,) in cursor.fetchall()}
-        return list(self._held.values())
+        before, cursor.row_factory = self._held, None  # plain tuples are quicker
+        passed = dict(cursor.fetchall())
+        held = self._held = {key: before.get(key) or self.recall(ledger, key) for key in passed}
+        return [held[key] for key in held if passed[key]], [held[key] for key in held if not passed[key]]
 
     def recall(self, ledger: sqlite3.Connection, key: int) -> Fingerprint:
         if (fingerprint := _in_process.get(key)) is None:

@@ -23,9 +23,13 @@ from edge_sv.engine.kernels.memory import clear
 from edge_sv.engine.kernels.suspects import NOBODY, best_lane, clear_suspects, rank_candidate
 from edge_sv.engine.layout.parameters import Rows
 from edge_sv.engine.layout.replay import (
+    BAR_BY_OTHERS,
+    CONTOUR_BAR,
     FRAMES,
+    LEAST_BAR,
     LONGEST,
     MARGIN,
+    MOST_BAR,
     MOST_SHIFT,
     NO_SWELL,
     OUTLINE,
@@ -53,10 +57,11 @@ PITCH_REACH, TIME_REACH = 0, 4  # moments on each side that move together
 FEWEST_PEAKS = 25.0  # that count: with fewer, chance alone could look like a match
 LEAST_PITCH = 0.25  # of mean likeness: a sound that is nothing like the contour gains little too
 MOST_STRETCH = 2.5
-# A logistic regression of edited copies against fresh takes, on half the speakers of two evaluation sets.
-PITCH, FREE_PITCH, LASTING, CHANCE, BIAS = 49.5, -36.7, -7.8, -87.7, 25.3
-SLOW_RHYTHM, FREE_SLOW_RHYTHM, QUICK_RHYTHM, FREE_QUICK_RHYTHM = 6.9, -11.0, 6.6, -29.4
-FEWEST_MOMENTS = 64  # that it was fitted on: a shorter phrase gets no more benefit of the doubt
+# A logistic regression on half the speakers of two evaluation sets: badly edited copies across two rooms, against fresh
+# takes of the phrase and the likest of all other phrases.
+PITCH, FREE_PITCH, LASTING, CHANCE, BIAS = 56.4, -47.5, -2.4, -69.3, 24.0
+SLOW_RHYTHM, FREE_SLOW_RHYTHM, QUICK_RHYTHM, FREE_QUICK_RHYTHM = 18.9, -26.3, 3.4, -21.0
+FITTED_PEAKS = 130.0  # about the fewest that it was fitted on: a shorter phrase gets no more benefit of the doubt
 
 
 @kernel
@@ -236,14 +241,14 @@ def contour_score(contour: Contour, table: ContourTable, suspect: Suspect) -> fl
         return -math.inf
     pitch = (PITCH * even_pitch + FREE_PITCH * free_sum(table.by_pitch, count, PITCH_REACH)) / peaks
     rhythm = rhythm_score(contour, table, suspect, SLOW) + rhythm_score(contour, table, suspect, QUICK)
-    # A monotone, a ringing room and a short phrase all make takes more alike.
-    alike = LASTING * (contour.lasting + table.lasting) + CHANCE / math.sqrt(max(count, FEWEST_MOMENTS))
+    # A monotone, a ringing room and few peaks all make sounds more alike.
+    alike = LASTING * (contour.lasting + table.lasting) + CHANCE / math.sqrt(max(peaks, FITTED_PEAKS))
     return pitch + rhythm + alike + BIAS
 
 
 @kernel
-def search_contours(sound: Sound, links: list[FingerprintLink], count: int) -> int:
-    """Returns the index of the closest, and leaves its score in the sound."""
+def search_contours(sound: Sound, links: list[FingerprintLink], count: int, genuine: int) -> int:
+    """Returns the index of the closest, and leaves its score and the bar in the sound."""
     table, candidate, closest, sound.contour_score = sound.contours, sound.candidate, NOBODY, -math.inf
     fill_outlines(table)
     clear_suspects(sound)
@@ -253,10 +258,14 @@ def search_contours(sound: Sound, links: list[FingerprintLink], count: int) -> i
             rhythm = ROUGH_RHYTHM_SHARE * place_outline(contour, table, candidate)
             candidate.index, candidate.fit = index, place_pitch(contour, table, candidate) + rhythm
             rank_candidate(sound, CONTOUR_SUSPECTS - 1)
+    first = second = third = -math.inf  # the first two may be one utterance: an attempt, and the take learned from it
     for rank in range(CONTOUR_SUSPECTS):
         suspect = sound.suspects[rank]
         if suspect.index != NOBODY:
             score = contour_score(links[suspect.index].to[0].contour, table, suspect)
             if score > sound.contour_score:
                 closest, sound.contour_score = suspect.index, score
+            if suspect.index < genuine:  # or somebody could raise the bar by playing copies
+                first, second, third = max(first, score), max(second, min(first, score)), max(third, min(second, score))
+    sound.contour_bar = min(max(CONTOUR_BAR + BAR_BY_OTHERS * third, LEAST_BAR), MOST_BAR)
     return closest

@@ -95,9 +95,12 @@ def is_replay(lock: LockState) -> bool:
     lock.lesson_start, lock.lesson_end = max(start - first - LESSON_MARGIN, 0), min(end - first + LESSON_MARGIN, count)
     filterbank = verifier.bundle[0].model[0].front.filterbank
     describe_sound(filterbank, lock.attempt, count, start - first, end - first, lock.sound)
+    genuine = 0
     for index in range(block.count):
-        lock.links[index].to = as_fingerprints(slot_at(block, index).fingerprint)
-    return find_original(lock.sound, lock.links, block.count) >= 0
+        slot = slot_at(block, index)
+        place = block.count - 1 - (index - genuine) if slot.kind == FAILED else genuine
+        lock.links[place].to, genuine = as_fingerprints(slot.fingerprint), genuine + (slot.kind != FAILED)
+    return find_original(lock.sound, lock.links, block.count, genuine) >= 0
 
 
 @kernel

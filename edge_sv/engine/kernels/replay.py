@@ -10,7 +10,7 @@ from edge_sv.engine.kernels.phases import describe_phases
 from edge_sv.engine.kernels.spectrogram import fill_spectrogram
 from edge_sv.engine.kernels.suspects import NOBODY
 from edge_sv.engine.layout.parameters import Filterbank
-from edge_sv.engine.layout.replay import CONTOUR_THRESHOLD, PHASE_THRESHOLD, Fingerprint, FingerprintLink, Sound
+from edge_sv.engine.layout.replay import PHASE_THRESHOLD, Fingerprint, FingerprintLink, Sound
 from edge_sv.engine.records import Samples, size_of
 
 FINGERPRINT_BYTES = size_of(Fingerprint)
@@ -26,9 +26,9 @@ def describe_sound(bank: Filterbank, samples: Samples, count: int, start: int, e
 
 
 @kernel
-def find_original(sound: Sound, links: list[FingerprintLink], count: int) -> int:
-    """The index of a fingerprint that the sound is a copy of, or -1."""
-    by_phases, by_contour = search_phases(sound, links, count), search_contours(sound, links, count)
+def find_original(sound: Sound, links: list[FingerprintLink], count: int, genuine: int) -> int:
+    """The index of a fingerprint that the sound is a copy of, or -1. The first `genuine` are takes, or have passed."""
+    by_phases, by_contour = search_phases(sound, links, count), search_contours(sound, links, count, genuine)
     if sound.phase_score > PHASE_THRESHOLD:
         return by_phases
-    return by_contour if sound.contour_score > CONTOUR_THRESHOLD else NOBODY
+    return by_contour if sound.contour_score > sound.contour_bar else NOBODY

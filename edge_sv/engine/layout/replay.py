@@ -32,7 +32,9 @@ SMOOTHING_MARGIN = 2 * LANES
 
 SUSPECTS = 24  # fingerprints that get a closer look, at most
 PHASE_THRESHOLD = 7.5  # standard deviations
-CONTOUR_THRESHOLD = 0.0  # log odds
+# A copy stands out from the owner's other attempts, however regular a speaker they are and however many there are.
+# So the bar, in log odds, follows the third best score of those.
+CONTOUR_BAR, BAR_BY_OTHERS, LEAST_BAR, MOST_BAR = 6.0, 0.5, -1.0, 5.0
 
 
 @dataclass
@@ -137,6 +139,7 @@ class Sound:
     fingerprint: Fingerprint
     phase_score: float  # the best that the last search found
     contour_score: float
+    contour_bar: float  # that it had to pass
     candidate: Suspect
     suspects: Annotated[list[Suspect], SUSPECTS]
     phases: PhaseTable

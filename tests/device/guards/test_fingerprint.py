@@ -131,6 +131,23 @@ def test_a_room_that_rings_alike_for_every_take_gives_them_no_phases_in_common(c
             assert sound.match([earlier.fingerprint for earlier in sounds[:index]]).phase_score < PHASE_THRESHOLD
 
 
+def test_other_phrases_are_no_copies(corpus):
+    phrases = "w18 w14", "w11 w15", "w12 w16", "w00 w08"
+    said = [(who, words) for who in ("m24", "m28") for words in phrases]
+    sounds = {one: [spoken(through(say(corpus, *one, take))) for take in range(1, 11)] for one in said}
+    for one in said:
+        others = [sound.fingerprint for other in said if other != one for sound in sounds[other]]
+        assert [sound.match(others).original for sound in sounds[one]] == [None] * 10, one
+
+
+def test_genuine_attempts_raise_the_bar_and_failed_ones_do_not(corpus):
+    fresh, *others = (spoken(take) for take in takes_of(corpus, "a01"))
+    like_it = [spoken(through(say(corpus, "a01", THREE, 1)[cut:])).fingerprint for cut in (100, 200, 300)]
+    memory = [sound.fingerprint for sound in others]
+    assert fresh.match(memory, like_it).contour_bar == fresh.match(memory).contour_bar < 2
+    assert fresh.match(memory + like_it).contour_bar == replay.MOST_BAR
+
+
 def test_fresh_takes_of_a_phrase_are_no_copies(corpus):
     refused = []
     for folder in sorted((corpus / "takes/sentences").iterdir()):
