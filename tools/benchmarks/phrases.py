@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from scipy.linalg import solve_toeplitz
-from scipy.signal import butter, find_peaks, lfilter, sosfiltfilt
+from scipy.signal import butter, fftconvolve, find_peaks, lfilter, sosfiltfilt
 
 import edge_sv
 
@@ -162,6 +162,7 @@ class Bench:
                 for way, mixed in {
                     "enroll": self.enroll([*takes[:2], foreign]),
                     "add": self.added(voiceprint, foreign),
+                    "add from a room": self.added(voiceprint, self.in_a_room(foreign)),
                 }.items():
                     yield f"a stranger's take, {way}: refused", mixed is None
                     verifier = mixed and edge_sv.Verifier([mixed])
@@ -171,13 +172,13 @@ class Bench:
                         bool(verifier) and any(self.heard(verifier, one) for one in tries),
                     )
             if voiceprint:
-                room = read(self.random.choice(sorted(self.corpus.glob("eval/rooms/*"))))
-                own = self.record(self.words(person, phrase, 4))
-                far = np.convolve(own, room[: RATE // 2])[: len(own)]
-                yield (
-                    "the owner's take from a room: refused",
-                    self.added(voiceprint, far * own.std() / far.std()) is None,
-                )
+                far = self.in_a_room(self.record(self.words(person, phrase, 4)))
+                yield "the owner's take from a room: refused", self.added(voiceprint, far) is None
+
+    def in_a_room(self, sound: Sound) -> Sound:
+        room = read(self.random.choice(sorted(self.corpus.glob("eval/rooms/*"))))
+        far = fftconvolve(sound, room[: RATE // 2])[: len(sound)]
+        return far * sound.std() / far.std()
 
     def added(self, voiceprint: edge_sv.Voiceprint, take: Sound) -> edge_sv.Voiceprint | None:
         try:

@@ -1,6 +1,6 @@
 """Measure the replay guard on the evaluation sets, with simulated replay. Needs sox, ffmpeg and rubberband.
 
-    python tools/benchmarks/replay.py CORPUS SET... [--only copies|fresh] [--phrases N]
+    python tools/benchmarks/replay.py CORPUS SET... [--only copies|fresh] [--phrases N] [--edit NAME]
 
 Copies: for each voiceprint, its takes and attempts are edited and played back in turn, against a full memory.
 One gets in if the verifier accepts it and the guard does not match it.
@@ -32,7 +32,7 @@ from edge_sv.engine.layout.sizes import SAMPLE_RATE
 from edge_sv.scoring.audio import read_samples
 
 FULL = KEPT_PASSED + KEPT_FAILED
-ENROLLMENT_TAKES = 3
+ENROLLMENT_TAKES, REPEATS = 3, 6
 COMBINATIONS, TRIES = 400, 40
 CROWDED = 400  # fingerprints that a combined try is searched among
 CROWD_EDITS = [("unedited", None), ("tempo", EDITS["tempo, sox"][1.08]), ("pitch", EDITS["pitch, sox"][60])]
@@ -80,7 +80,7 @@ def try_copy(owner, copy, memory):
     return np.array([1, missed, accepted, accepted and missed])
 
 
-def try_copies(owner, others, playback, tallies):
+def try_copies(owner, others, playback, tallies, only_edit):
     def play(kind, size, channel, copy, memory):
         tallies[kind, size, channel] = tallies[kind, size, channel] + try_copy(owner, copy, memory)
 
@@ -89,7 +89,7 @@ def try_copies(owner, others, playback, tallies):
         return [*memory[:index], far, *memory[index + 1 :]]
 
     memory = (owner.remembered + others)[:FULL]
-    for index in playback.rng.permutation(len(owner.recordings))[:2]:
+    for index in playback.rng.permutation(len(owner.recordings))[: 0 if only_edit else 2]:
         samples = owner.recordings[index]
         play("unedited", "as it is", "digital", playback.digital(samples), memory)
         play("unedited", "20 dB", "room", playback.loudspeaker(samples), memory)
@@ -100,11 +100,12 @@ def try_copies(owner, others, playback, tallies):
         play("second microphone", "20 dB", "two rooms", playback.room(samples), [far_memory(index)[index]])
     for kind, commands in EDITS.items():
         for size, command in commands.items():
-            index = playback.rng.integers(len(owner.recordings))
-            copy = edited(owner.recordings[index], command)
-            play(kind, size, "digital", copy, memory)
-            play(kind, size, "room", playback.loudspeaker(copy), memory)
-            play(kind, size, "two rooms", playback.loudspeaker(copy), far_memory(index))
+            count = 1 if not only_edit else REPEATS if only_edit == str(size) else 0
+            for index in playback.rng.integers(len(owner.recordings), size=count):
+                copy = edited(owner.recordings[index], command)
+                play(kind, size, "digital", copy, memory)
+                play(kind, size, "room", playback.loudspeaker(copy), memory)
+                play(kind, size, "two rooms", playback.loudspeaker(copy), far_memory(index))
 
 
 def try_fresh(owner, others, playback, matches):
@@ -193,6 +194,7 @@ def main():
     parser.add_argument("sets", type=Path, nargs="+")
     parser.add_argument("--only", choices=["copies", "fresh"])
     parser.add_argument("--phrases", type=int, default=3, help="of each speaker")
+    parser.add_argument("--edit", help=f"only this one, such as 1.3 or 'sox thrice', {REPEATS} times as often")
     parser.add_argument("--tuning", action="store_true", help="the speakers and rooms that were tuned on")
     arguments = parser.parse_args()
     playback = Playback(arguments.corpus, "train" if arguments.tuning else "eval")
@@ -211,7 +213,7 @@ def main():
             except edge_sv.EnrollmentError:
                 continue
             if arguments.only != "fresh":
-                try_copies(owner, others, playback, tallies)
+                try_copies(owner, others, playback, tallies, arguments.edit)
             if arguments.only != "copies":
                 pairs.append(try_fresh(owner, others, playback, matches))
                 if len(words) > 1:

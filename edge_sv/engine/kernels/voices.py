@@ -25,6 +25,7 @@ MURKY, MURKY_BASE, MOST_FALL = 0.66, -0.264, -0.075
 BY_OTHERS, BY_CLARITY, BY_SURENESS, BY_LENGTH = 0.41, -0.23, 0.31, 0.09
 # Up to this far above the least likeness a stranger is no rarer than the owner in another mood; further at a bad door.
 DOUBT, DOUBT_BY_ECHO, DOUBT_BY_NARROWNESS = 0.105, 0.003, 0.1
+ECHO_WORTH, ECHO_SLACK_DB, MOST_MOVE = 0.015, 1.5, 0.07
 
 
 @kernel
@@ -97,6 +98,16 @@ def likest_take(work: EnrollmentState, candidates: int, members: int) -> int:
 
 
 @kernel
+def moved_away(work: EnrollmentState, number: int) -> float:
+    """The likeness that a later take has lost by having more echo than the first ones, whoever said it."""
+    usual = 0.0
+    for first in range(MIN_TAKES):
+        usual += work.takes[first].steepest_fall / MIN_TAKES
+    more = echo(work.takes[number].steepest_fall) - echo(usual) - ECHO_SLACK_DB
+    return min(max(ECHO_WORTH * more, 0.0), MOST_MOVE) if number >= MIN_TAKES else 0.0
+
+
+@kernel
 def strange_take(model: PackedModel, work: EnrollmentState, voice: Print) -> int:
     """A new one that is not in the owner's voice, or -1. Notes which are doubted.
 
@@ -118,6 +129,7 @@ def strange_take(model: PackedModel, work: EnrollmentState, voice: Print) -> int
         number = likest_take(work, waiting, members)
         take, is_founder = work.takes[number], founders >> number & 1
         spare = math.inf if take.vouched else take.voice_agreement - least_likeness(model, work, voice, members)
+        spare += moved_away(work, number)
         if not take.trusted and not spare >= (0.0 if is_founder else doubt):
             return number
         if spare >= doubt or voice.heeded == 1:  # it takes two to doubt a third
