@@ -12,6 +12,7 @@ SURE_VOICE, SURE_PHRASE = 2.0, 0.0
 ANCHORED_VOICE = 2.0  # with none, the closest impostors at a noisy or echoing door were learned
 CLOSE_VOICE, CLOSE_PHRASE = -7.0, -4.0
 MURKY_MARGIN, ECHO_MARGIN = 20.0, 0.3
+AGREEING, DISCORD_MARGIN = 0.73, 30.0  # a noise that comes and goes leaves takes clear, but makes them disagree
 MOST_CLIPPED = 0.02
 
 MOST_A_DAY = 4  # while there is room; after that, one
@@ -30,7 +31,8 @@ def is_close(verdict: Verdict) -> bool:
 def spare_margin(verdict: Verdict) -> float:
     """At a noisy or echoing door impostors reach further past the threshold, and one who is learned stays."""
     cues = verdict.cues
-    return verdict.voice_margin - max(MURKY_MARGIN * (cues.murkiness + cues.gating), ECHO_MARGIN * cues.echo)
+    door = max(MURKY_MARGIN * (cues.murkiness + cues.gating), ECHO_MARGIN * cues.echo)
+    return verdict.voice_margin - door - DISCORD_MARGIN * max(AGREEING - cues.own_phrase, 0.0)
 
 
 @kernel
