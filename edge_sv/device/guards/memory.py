@@ -50,8 +50,8 @@ class Memory:
 
         First the takes and the attempts that passed, then the other attempts.
         """
-        cursor = ledger.execute(
-            "SELECT checksum, passed FROM heard WHERE id IS NOT ? "
+        cursor = ledger.execute(  # from the indexes alone: a row's checksum lies behind its whole fingerprint
+            "SELECT checksum, id NOT IN (SELECT id FROM heard WHERE passed = 0) FROM heard WHERE id IS NOT ? "
             "UNION ALL SELECT checksum, 1 FROM takes WHERE speaker = coalesce(?, speaker)",
             (but, speaker),
         )
